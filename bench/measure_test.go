@@ -21,8 +21,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	_ = os.Setenv("CGO_ENABLED", "0") // as a release is built
-	fleet.Main(m)
+	_ = os.Setenv("CGO_ENABLED", "0") // so that the other Go programs are built as bearerd is
+	fleet.MainOnShippedBuild(m)
 }
 
 const quiet = "log: {level: info}"

@@ -27,6 +27,12 @@ func Main(m *testing.M) {
 	os.Exit(status)
 }
 
+// MainOnShippedBuild is Main with the binary that `make build` gives, which shares no compiled library with the tests.
+func MainOnShippedBuild(m *testing.M) {
+	compileCurrent = func(source, output string) error { return run(source, "make", "build", "OUTPUT="+output) }
+	Main(m)
+}
+
 // Binary returns the path of bearerd, built on first use. It has the race detector if the test does.
 func Binary(t testing.TB) string {
 	t.Helper()
@@ -38,9 +44,11 @@ func Binary(t testing.TB) string {
 	return path
 }
 
+var compileCurrent = compile
+
 var build = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(binaryDir, "bearerd")
-	return path, compile(Root(), path)
+	return path, compileCurrent(Root(), path)
 })
 
 // compile builds the source tree with the test's own flags, so that the libraries come from Go's build cache.
