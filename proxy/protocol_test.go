@@ -1,24 +1,12 @@
 package proxy
 
 import (
-	"crypto/tls"
 	"io"
 	"net/http"
-	"net/http/httptest"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 )
-
-// providerOffering starts an API that names these protocols in its TLS handshake.
-func providerOffering(t *testing.T, protocols []string, api http.Handler) Provider {
-	server := httptest.NewUnstartedServer(api)
-	server.TLS, server.EnableHTTP2 = &tls.Config{NextProtos: protocols}, slices.Contains(protocols, "h2")
-	server.StartTLS()
-	t.Cleanup(server.Close)
-	return providerAt(server)
-}
 
 func TestTheProtocolOfACall(t *testing.T) {
 	both, onlyHTTP2 := []string{"h2", "http/1.1"}, []string{"h2"}
@@ -37,7 +25,7 @@ func TestTheProtocolOfACall(t *testing.T) {
 		{[]string{"http/1.1"}, true, "b", "application/json", "HTTP/1.1"},
 	} {
 		var api recorder
-		provider := providerOffering(t, c.offered, &api)
+		provider := providerAt(startTLS(t, c.offered, &api))
 		provider.HTTP2 = c.asked
 		r := newRig(t, provider)
 		for range 2 {
@@ -51,7 +39,7 @@ func TestTheProtocolOfACall(t *testing.T) {
 
 func TestAStreamThatComesOverHTTP2GoesOnOverHTTP2(t *testing.T) {
 	var api recorder
-	provider := providerOffering(t, []string{"h2", "http/1.1"}, &api)
+	provider := providerAt(startTLS(t, []string{"h2", "http/1.1"}, &api))
 	provider.HTTP2 = false
 	r := newOfflineRig(t, provider)
 	front := startHTTP2(t, r.proxy)
@@ -67,7 +55,7 @@ func TestAnUpgradeToAnotherProtocolLeavesNoSocketOpen(t *testing.T) {
 	// The second host is left to net/http.
 	for _, offered := range [][]string{{"http/1.1"}, {}} {
 		ended := make(chan error, 1)
-		provider := providerOffering(t, offered, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		server := startTLS(t, offered, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			conn, _, _ := http.NewResponseController(w).Hijack()
 			defer conn.Close()
 			_ = conn.SetDeadline(time.Now().Add(10 * time.Second))
@@ -75,7 +63,7 @@ func TestAnUpgradeToAnotherProtocolLeavesNoSocketOpen(t *testing.T) {
 			_, err := io.ReadAll(conn)
 			ended <- err
 		}))
-		r := newRig(t, provider)
+		r := newRig(t, providerAt(server))
 		res := r.open(r.request("GET", "/svc/ws", nil, "Connection: Upgrade", "Upgrade: websocket"))
 		if err, open := <-ended, r.proxy.sockets.open.Load(); res.StatusCode != http.StatusBadGateway || err != nil {
 			t.Errorf("%q: status %d, %d sockets open, %v", offered, res.StatusCode, open, err)

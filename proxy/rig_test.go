@@ -3,6 +3,7 @@ package proxy
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
 	"io"
@@ -117,8 +118,13 @@ func startUpstream(t testing.TB, handler http.Handler) *httptest.Server {
 }
 
 func startHTTP2(t testing.TB, handler http.Handler) *httptest.Server {
+	return startTLS(t, []string{"h2"}, handler)
+}
+
+// startTLS starts a server that names these protocols in its handshake.
+func startTLS(t testing.TB, protocols []string, handler http.Handler) *httptest.Server {
 	server := httptest.NewUnstartedServer(handler)
-	server.EnableHTTP2 = true
+	server.TLS, server.EnableHTTP2 = &tls.Config{NextProtos: protocols}, slices.Contains(protocols, "h2")
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	return server
